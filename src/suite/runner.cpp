@@ -59,13 +59,11 @@ void Runner::run_stage(const Stage& stage, const Earlier& earlier) {
   sides_.clear();
 }
 
-// NCCL keeps the buffers of all that a communicator has run, which are GiBs after an alltoall. Card tests and training
-// may need that memory.
 void Runner::provide_communicator(const Stage& stage) {
   const bool follows_other_work = std::exchange(last_benchmark_, stage.benchmark) != stage.benchmark;
   if (stage.alone) {
     if (!groups_.groups.empty()) phases_.time("connect", [&] { disconnect(); });
-  } else if (stage.groups != groups_ || (follows_other_work && !stage.side_groups.empty())) {
+  } else if (stage.groups != groups_ || (follows_other_work && stage.needs_all_memory)) {
     connect(stage.groups);
   }
 }

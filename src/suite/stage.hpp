@@ -62,9 +62,12 @@ struct Equipment {
 struct Stage {
   std::string benchmark;
   GroupSet groups;
-  bool alone = false;  ///< Each rank works by itself, without a communicator.
+  bool alone = false;  ///< Each rank works by itself, and no communicator holds memory.
   std::vector<Case> cases;
   std::uint64_t memory_bytes = 0;  ///< On each rank of the groups.
+  /// NCCL keeps the buffers of all that a communicator has run, which are GiBs after an alltoall. If set, the stage
+  /// does not take over the communicator of another benchmark.
+  bool needs_all_memory = false;
   /// The message for a rank that has only that much: which setting to change, and to what.
   std::function<std::string(std::uint64_t available_bytes)> memory_advice;
   /// Must not talk to other ranks.

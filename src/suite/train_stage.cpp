@@ -92,6 +92,7 @@ Stage make_train_stage(const TrainingJob& job, const training::TrainerSettings& 
   if (settings.slice) planned.params.set({"slice_of", job.layout.ranks});
   Stage stage{
       .benchmark = "train", .groups = groups, .alone = groups.groups.size() == placement.size(), .cases = {planned}};
+  stage.needs_all_memory = true;
 
   std::vector<std::vector<int>> crews;
   auto places = std::make_shared<std::map<int, training::Place>>();
