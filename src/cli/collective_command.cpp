@@ -21,8 +21,18 @@ constexpr std::array fixed_flags{
     FixedFlag{"blocking", 'z', "0", "The samples give the time of single calls."},
     FixedFlag{"average", 'a', "1", "The slowest rank's time is given beside the mean."},
     FixedFlag{"agg_iters", 'm', "1", "To take the launches out of the time, use -G."},
-    FixedFlag{"run_cycles", 'N', "1", "To repeat a sweep, list it several times in a suite."},
 };
+
+std::size_t parse_cycles(std::string_view text) {
+  return static_cast<std::size_t>(parse_integer(text, 1, Suite::max_entries));
+}
+
+Suite cycles_of(const std::string& benchmark, const Arguments& arguments) {
+  Suite suite = suite_from_flags(benchmark, arguments);
+  const Entry sweep = suite.entries.front();
+  suite.entries.assign(arguments.read("run_cycles", std::size_t{1}, parse_cycles), sweep);
+  return suite;
+}
 
 }  // namespace
 
@@ -33,6 +43,7 @@ ExitStatus collective_command(const CommandLine& line) {
                 flags_of(family),
                 {"podbench collective all_reduce -b 8 -e 128M -f 2",
                  "srun --mpi=pmix podbench collective all_gather -b 1M -e 8G -f 2 -d bf16 --groups node,rail,world"}};
+  syntax.flags.push_back({{"run_cycles"}, 'N', "N", "times to run the whole sweep (default 1)"});
   for (const FixedFlag& flag : fixed_flags) {
     syntax.flags.push_back(
         {{flag.name}, flag.letter, flag.value, "accepted from scripts for nccl-tests, with this value only"});
@@ -46,7 +57,7 @@ ExitStatus collective_command(const CommandLine& line) {
   std::string name = arguments.operands()[0];
   if (name.ends_with("_perf")) name.erase(name.rfind('_'));
   const std::string& benchmark = family.benchmarks[choose(name, family.benchmarks, "operation")];
-  return run_benchmarks(line, read_request(arguments, [&] { return suite_from_flags(benchmark, arguments); }));
+  return run_benchmarks(line, read_request(arguments, [&] { return cycles_of(benchmark, arguments); }));
 }
 
 }  // namespace podbench

@@ -54,6 +54,17 @@ def test_flags_of_nccl_tests(podbench):
     assert "wrong" not in podbench.host(*SWEEP, "-c", "0").run["results"][0]["metrics"]
 
 
+def test_cycles_repeat_the_whole_sweep(podbench):
+    sweep = ("collective", "all_reduce", "-b", 8, "-e", 16, "-f", 2, "-n", 3, "--in-place", "false")
+    run = podbench.host(*sweep, "-N", 3, "--out", "r").run
+    points = [(result["params"].get("repeat"), result["params"]["bytes"]) for result in run["results"]]
+    assert points == [(cycle, size) for cycle in (None, 2, 3) for size in (8, 16)]
+    assert podbench.report("r").run["results"] == run["results"]
+    for cycles in (0, 10_001, "x"):
+        (message,) = podbench.host(*sweep, "--run_cycles", cycles, status=2).messages
+        assert "--run_cycles" in message and "10000" in message
+
+
 def test_one_job_gives_the_curve_of_each_size(podbench):
     run = podbench.host(*SWEEP, "--ranks", 6, "--groups", "scaling", "--in-place", "false", "--out", "r").run
     assert [summary["params"]["ranks"] for summary in run["summaries"]] == [2, 4, 6]
