@@ -2,6 +2,7 @@
 """Times out-of-place all-reduce with podbench and with nccl-tests on this machine, in alternating order.
 
 Give it an all_reduce_perf that was built with MPI=1. It prints each tool's median time at each size, and their ratio.
+With -N among the sweep's flags, a round gives several times at each size. The spread is that of the rounds' medians.
 """
 
 import argparse
@@ -13,7 +14,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-Times = dict[int, float]
+Rows = list[tuple[int, float]]  # bytes and microseconds
+Rounds = list[list[float]]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -40,45 +42,51 @@ def launch(ranks: list[list[str]]) -> str:
     return outcome.stdout
 
 
-def time_podbench(options: argparse.Namespace) -> Times:
+def time_podbench(options: argparse.Namespace) -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         command = [str(options.podbench.resolve()), "collective", "all_reduce", *options.sweep.split()]
-        command += ["--backend", "cuda", "--format", "json", "--out", folder]
+        command += ["--in-place", "false", "--backend", "cuda", "--format", "json", "--out", folder]
         if options.share_gpu:
             command = ["env", "CUDA_VISIBLE_DEVICES=0", *command, "--share-gpu"]
         (run,) = json.loads(launch([command] * options.ranks))["runs"]
-    return {it["params"]["bytes"]: it["metrics"]["time_us"] for it in run["results"] if not it["params"]["in_place"]}
+    return [(it["params"]["bytes"], it["metrics"]["time_us"]) for it in run["results"]]
 
 
-def time_nccl_tests(options: argparse.Namespace) -> Times:
+def time_nccl_tests(options: argparse.Namespace) -> Rows:
     def command(rank: int) -> list[str]:
         sharing = [f"NCCL_HOSTID=rank-{rank}", "NCCL_TESTS_DEVICE=0", "NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1"]
         settings = sharing if options.share_gpu else []
         return ["env", *settings, str(options.all_reduce_perf.resolve()), *options.sweep.split()]
 
     rows = [line.split() for line in launch([command(rank) for rank in range(options.ranks)]).splitlines()]
-    return {int(row[0]): float(row[5]) for row in rows if len(row) >= 13 and row[0].isdigit()}
+    return [(int(row[0]), float(row[5])) for row in rows if len(row) >= 13 and row[0].isdigit()]
 
 
-def spread(times: list[float]) -> float:
-    return (max(times) - min(times)) / statistics.median(times)
+def median(rounds: Rounds) -> float:
+    return statistics.median(time for times in rounds for time in times)
+
+
+def spread(rounds: Rounds) -> float:
+    medians = [statistics.median(times) for times in rounds]
+    return (max(medians) - min(medians)) / statistics.median(medians)
 
 
 def main() -> None:
     options = parse_arguments()
-    ours: dict[int, list[float]] = defaultdict(list)
-    theirs: dict[int, list[float]] = defaultdict(list)
+    ours: dict[int, Rounds] = defaultdict(list)
+    theirs: dict[int, Rounds] = defaultdict(list)
     turns = [(time_podbench, ours), (time_nccl_tests, theirs)]
     for _ in range(options.rounds):
-        for tool, times in turns:
-            for size, time in tool(options).items():
-                times[size].append(time)
+        for tool, rounds in turns:
+            rows = tool(options)
+            for size in dict(rows):
+                rounds[size].append([time for row_size, time in rows if row_size == size])
         turns.reverse()
     if ours.keys() != theirs.keys():
         raise SystemExit(f"the tools measured different sizes: {sorted(ours)} and {sorted(theirs)}")
     print(f"{'bytes':>12} {'podbench us':>12} {'spread':>7} {'nccl-tests us':>14} {'spread':>7} {'ratio':>6}")
     for size in sorted(ours):
-        a, b = statistics.median(ours[size]), statistics.median(theirs[size])
+        a, b = median(ours[size]), median(theirs[size])
         print(f"{size:>12} {a:>12.2f} {spread(ours[size]):>7.1%} {b:>14.2f} {spread(theirs[size]):>7.1%} {a / b:>6.3f}")
 
 

@@ -16,12 +16,11 @@ from pathlib import Path
 
 Figures = dict[str, float]
 
-TRAIN = "--warmup 8 --steps 30"
+STEPS = {"gpt-0.94b": "gpt-compiled", "llama2-7b-8l": "llama-compiled"}
 COMMANDS = {
     "gemm": "run card",
     "grid": "run gemm-grid",
-    "gpt-compiled": f"train --model gpt-0.94b {TRAIN}",
-    "llama-compiled": f"train --model llama2-7b-8l {TRAIN}",
+    **{step: f"train --model {model} --warmup 8 --steps 30" for model, step in STEPS.items()},
 }
 
 
@@ -47,11 +46,15 @@ def time_podbench(options: argparse.Namespace, name: str, turn: int) -> Figures:
     (run,) = json.loads(output_of([*command, "--out", str(options.out / f"{name}-{turn}")]))["runs"]
     if name == "grid":
         return {"gemm-grid-bf16": run["summaries"][0]["metrics"]["mean_tflops"]}
-    if name == "gemm":
-        products = [it for it in run["results"] if it["benchmark"] == "gemm" and it["status"] == "ok"]
-        return {f"gemm-{it['params']['dtype']}": it["metrics"]["tflops"] for it in products}
-    metrics = run["results"][0]["metrics"]
-    return {name: metrics["tokens_per_s"], f"{name} peak MiB": metrics["peak_mib"]}
+    figures = {}
+    for result in (it for it in run["results"] if it["status"] == "ok"):
+        params, metrics = result["params"], result["metrics"]
+        if result["benchmark"] == "gemm":
+            figures[f"gemm-{params['dtype']}"] = metrics["tflops"]
+        elif result["benchmark"] == "train":
+            step = STEPS[params["model"]]
+            figures |= {step: metrics["tokens_per_s"], f"{step} peak MiB": metrics["peak_mib"]}
+    return figures
 
 
 def time_pytorch(options: argparse.Namespace, name: str, _turn: int) -> Figures:
@@ -64,8 +67,10 @@ def time_pytorch(options: argparse.Namespace, name: str, _turn: int) -> Figures:
     return figures
 
 
-def order_of_turns(options: argparse.Namespace, name: str) -> list[bool]:
+def order_of_turns(options: argparse.Namespace, name: str, is_timed: bool) -> list[bool]:
     """True for podbench's. Turns on both sides of the other tool's cancel a steady drift of the card."""
+    if options.brief and is_timed:  # The suite "card" ends with the GPT step.
+        return [False]
     if options.brief:
         return [False, True, False] if name in ("gemm", "grid") else [False, True]
     return [(turn + 1) // 2 % 2 == 0 for turn in range(2 * options.rounds)]
@@ -76,7 +81,7 @@ def main() -> None:
     ours: dict[str, list[float]] = defaultdict(list)
     theirs: dict[str, list[float]] = defaultdict(list)
     for name in options.names:
-        for turn, is_ours in enumerate(order_of_turns(options, name)):
+        for turn, is_ours in enumerate(order_of_turns(options, name, name in ours)):
             tool, series = (time_podbench, ours) if is_ours else (time_pytorch, theirs)
             began = time.monotonic()
             figures = tool(options, name, turn)

@@ -1,0 +1,62 @@
+"""The arithmetic of the scripts that time podbench beside its peers, with stand-ins that give known figures."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT
+
+
+def stand_in(path, answers):
+    """A program that gives the next answer at each start, and notes its name and arguments in the file "starts"."""
+    path.write_text(f"""#!{sys.executable}
+import pathlib, sys
+starts = pathlib.Path({str(path.with_name("starts"))!r})
+with starts.open("a") as file:
+    print({path.name!r}, *sys.argv[1:], file=file)
+print({answers!r}[sum(line.split()[0] == {path.name!r} for line in starts.open()) - 1])
+""")
+    path.chmod(0o755)
+    return path
+
+
+def run_of(results):
+    rows = [
+        {"benchmark": name, "status": "ok", "params": params, "metrics": metrics} for name, params, metrics in results
+    ]
+    return json.dumps({"runs": [{"results": rows}]})
+
+
+def table_of(script, *words):
+    command = [sys.executable, ROOT / "scripts" / script, *words]
+    return [line.split() for line in subprocess.check_output(command, text=True).splitlines()[1:]]
+
+
+def starts_in(folder):
+    return [line.split() for line in (folder / "starts").read_text().splitlines()]
+
+
+def test_every_cycle_counts_beside_nccl_tests(tmp_path):
+    ours = [run_of(("all_reduce", {"bytes": 8}, {"time_us": it}) for it in times) for times in ((4, 5, 90), (6, 7, 8))]
+    row = "8 2 float sum -1 {} 0 0 0 0.1 0 0 0"
+    theirs = ["\n".join(["# size count", *map(row.format, times)]) for times in ((10, 10, 1), (10, 10, 70))]
+    podbench, peer = stand_in(tmp_path / "ours", ours), stand_in(tmp_path / "theirs", theirs)
+    table = table_of("compare_nccl_tests.py", peer, "--podbench", podbench, "--rounds", "2", "--sweep", "-e 8 -N 3")
+    assert table == [["8", "6.50", "33.3%", "10.00", "0.0%", "0.650"]]
+    assert [words[0] for words in starts_in(tmp_path)] == ["ours", "theirs", "theirs", "ours"]
+    assert all("-e 8 -N 3" in " ".join(words) for words in starts_in(tmp_path))
+
+
+@pytest.mark.parametrize("after_card", [True, False])
+def test_the_gpt_step_is_timed_once_in_brief(tmp_path, after_card):
+    step = ("train", {"model": "gpt-0.94b"}, {"tokens_per_s": 110, "peak_mib": 9})
+    product = ("gemm", {"dtype": "bf16"}, {"tflops": 600})
+    their_products = [json.dumps({"name": "gemm-bf16", "tflops": it}) for it in (400, 600)] if after_card else []
+    their_step = json.dumps({"name": "gpt-compiled", "tokens_per_s": 100, "peak_mib": 10})
+    podbench = stand_in(tmp_path / "ours", [run_of([product, step] if after_card else [step])])
+    peer = stand_in(tmp_path / "theirs", [*their_products, their_step])
+    names = ["gemm", "gpt-compiled"] if after_card else ["gpt-compiled"]
+    table = table_of("compare_pytorch.py", peer, *names, "--brief", "--podbench", podbench, "--out", tmp_path / "runs")
+    assert [row[-1] for row in table] == ["1.200"] * after_card + ["1.100", "0.900"]
+    assert [words[0] for words in starts_in(tmp_path)].count("ours") == 1
