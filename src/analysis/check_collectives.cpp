@@ -19,6 +19,14 @@ constexpr std::size_t fewest_peer_groups = 3;
 // Below this, times are mostly latency, and scatter too widely to hold against another group's or run's.
 constexpr std::int64_t least_bytes = 16 * mebibyte;
 
+void take_median_of_cycles(MeasuredSweep& sweep) {
+  std::map<std::int64_t, std::vector<double>> by_size;
+  for (const auto& [cycle, sizes] : sweep.cycles) {
+    for (const auto& [bytes, busbw] : sizes) by_size[bytes].push_back(busbw);
+  }
+  for (auto& [bytes, rates] : by_size) sweep.busbw[bytes] = median(rates);
+}
+
 std::vector<MeasuredSweep> sweeps_of(const Run& run) {
   std::vector<MeasuredSweep> sweeps;
   std::map<std::string, std::size_t> positions;
@@ -32,9 +40,10 @@ std::vector<MeasuredSweep> sweeps_of(const Run& run) {
     if (is_new) sweeps.push_back({result.benchmark, params});
     MeasuredSweep& sweep = sweeps[position->second];
     sweep.results.push_back(&result);
-    double& best = sweep.busbw[result.params.integer("bytes")];
+    double& best = sweep.cycles[result.params.integer("repeat", 1)][result.params.integer("bytes")];
     best = std::max(best, busbw);
   }
+  for (MeasuredSweep& sweep : sweeps) take_median_of_cycles(sweep);
   return sweeps;
 }
 
@@ -145,11 +154,11 @@ void check_collectives(Run& run, const std::vector<Run>& baseline) {
     } else if (!baseline.empty()) {
       verdict.evidence += " The baseline has no such sweep on the same GPUs and nodes.";
     }
-    for (std::optional<Finding> finding :
-         {on_links, test_for_dips(run, sweep), test_for_stragglers(run, sweep), test_against_halves(run, sweep, sweeps),
-          weigh(run, sweep, peers.against(sweep, fewest_peer_groups), "slow_group",
-                "the median of the groups beside it"),
-          weigh(run, sweep, then, "below_baseline", "the baseline")}) {
+    for (std::optional<Finding> finding : {on_links, test_for_dips(run, sweep), test_for_slow_cycles(run, sweep),
+                                           test_for_stragglers(run, sweep), test_against_halves(run, sweep, sweeps),
+                                           weigh(run, sweep, peers.against(sweep, fewest_peer_groups), "slow_group",
+                                                 "the median of the groups beside it"),
+                                           weigh(run, sweep, then, "below_baseline", "the baseline")}) {
       if (finding) record_finding(std::move(*finding), verdict, run);
     }
     if (std::ranges::any_of(sweep.results, [](const Result* it) { return it->metrics.integer("wrong") > 0; })) {

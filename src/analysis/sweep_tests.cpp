@@ -34,6 +34,7 @@ constexpr std::int64_t large_bytes = 16 * mebibyte;
 constexpr std::int64_t smallest_dip_bytes = 1 * mebibyte;
 constexpr double dip_share = 0.65;
 constexpr double collapse_share = 0.25;
+constexpr double slow_cycle_share = 0.75;
 
 std::string size_text(std::int64_t bytes) { return format_size(static_cast<std::uint64_t>(bytes)); }
 std::string rate_text(double rate) { return fmt::format("{:.{}f}", rate, rate < 10 ? 2 : rate < 100 ? 1 : 0); }
@@ -268,6 +269,33 @@ std::optional<Finding> test_for_dips(const Run& run, const MeasuredSweep& sweep)
                              recovers ? "NCCL may change its algorithm or protocol too early there: compare runs with "
                                         "NCCL_ALGO and NCCL_PROTO set."
                                       : "Look for lost packets, congestion, or data that goes through host memory.")};
+}
+
+std::optional<Finding> test_for_slow_cycles(const Run& run, const MeasuredSweep& sweep) {
+  if (!times_links(run) || sweep.params.integer("ranks") < 2) return std::nullopt;
+  std::map<std::int64_t, double> best;
+  for (const auto& [cycle, sizes] : sweep.cycles) {
+    for (const auto& [bytes, busbw] : sizes) best[bytes] = std::max(best[bytes], busbw);
+  }
+  std::vector<std::string> slow;
+  std::pair<double, double> worst{1, 1};
+  for (const auto& [cycle, sizes] : sweep.cycles) {
+    // A cycle that was cut short is held only against the sizes that it reached.
+    std::pair<double, double> peaks{0, 0};
+    for (auto it = sizes.lower_bound(large_bytes); it != sizes.end(); ++it)
+      peaks = {std::max(peaks.first, it->second), std::max(peaks.second, best[it->first])};
+    if (peaks.first >= slow_cycle_share * peaks.second) continue;
+    slow.push_back(std::to_string(cycle));
+    if (peaks.first / peaks.second < worst.first / worst.second) worst = peaks;
+  }
+  if (slow.empty()) return std::nullopt;
+  return Finding{Severity::warn,
+                 "slow_cycle",
+                 {},
+                 fmt::format("{} is slow in {} of {} cycles ({}), with a peak as low as {} GB/s busbw where the best "
+                             "has {}. Look for other traffic, heat or a link that flaps.",
+                             sweep.name(), slow.size(), sweep.cycles.size(), join_some(slow, 4), rate_text(worst.first),
+                             rate_text(worst.second))};
 }
 
 std::optional<Finding> test_for_stragglers(const Run& run, const MeasuredSweep& sweep) {

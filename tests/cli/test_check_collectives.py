@@ -1,5 +1,5 @@
 import pytest
-from made_up import GIB, MIB, SIZES, imported, kinds, log, traces
+from made_up import GIB, MIB, SIZES, imported, kinds, log, store, sweep, traces
 from pytest import approx
 
 
@@ -90,6 +90,27 @@ def test_a_dip_is_flagged_with_its_size(podbench):
     run, verdict = check(podbench, log(8, lambda size: 120 if size == 256 * MIB else 370))
     assert (verdict["verdict"], kinds(run)) == ("warn", ["sweep_dip"])
     assert "dips at 256 MiB" in run["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("rates", "busbw", "found"),
+    [
+        ((370, 350, 360), 360, []),
+        ((370, 370, 200, 370), 370, ["slow_cycle"]),
+        ((370, 100, 100, 100), 100, ["low_bandwidth", "slow_cycle"]),
+    ],
+)
+def test_a_repeated_sweep_is_judged_on_all_its_cycles(podbench, rates, busbw, found):
+    cycles = [sweep(8, rate) for rate in rates] + [sweep(8, 370)[:9]]  # The last was cut short.
+    for number, results in enumerate(cycles[1:], 2):
+        for result in results:
+            result["params"]["repeat"] = number
+    store(podbench, "run", [result for results in cycles for result in results], ranks=8)
+    run = podbench("check", "run", "--format", "json", status=int(busbw == 100)).run
+    (verdict,) = run["collective_verdicts"]
+    assert (verdict["metrics"]["busbw_gb_per_s"], kinds(run)) == (approx(busbw, rel=0.01), found)
+    if found == ["slow_cycle"]:
+        assert "1 of 5 cycles (3), with a peak as low as 200 GB/s" in run["findings"][0]["message"]
 
 
 def test_a_collapse_at_large_sizes_fails(podbench):
