@@ -51,7 +51,7 @@ def time_podbench(options: argparse.Namespace, name: str, turn: int) -> Figures:
         params, metrics = result["params"], result["metrics"]
         if result["benchmark"] == "gemm":
             figures[f"gemm-{params['dtype']}"] = metrics["tflops"]
-        elif result["benchmark"] == "train":
+        elif result["benchmark"] == "train" and (options.brief or name != "gemm"):
             step = STEPS[params["model"]]
             figures |= {step: metrics["tokens_per_s"], f"{step} peak MiB": metrics["peak_mib"]}
     return figures
