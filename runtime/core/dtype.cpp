@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "runtime/core/error.hpp"
+#include "runtime/core/spelling.hpp"
 #include "runtime/core/text.hpp"
 
 namespace podbench {
@@ -36,10 +37,14 @@ DType parse_dtype(std::string_view text) {
     if (key == alias) return dtype;
   }
   std::vector<std::string> names;
+  std::vector<std::string> their_names;
   for (const DTypeInfo& type : all_dtypes()) {
     if (key == type.nccl_tests_name) return type.dtype;
     names.emplace_back(type.name);
+    their_names.emplace_back(type.nccl_tests_name);
   }
+  const std::string guess = did_you_mean(text, names).empty() ? did_you_mean(text, their_names) : "";
+  if (!guess.empty()) throw InputError("unknown data type '{}'.{}", text, guess);
   return all_dtypes()[choose(text, names, "data type")].dtype;
 }
 
