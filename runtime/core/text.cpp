@@ -88,8 +88,8 @@ std::string first_difference(std::string_view other, std::string_view own) {
   const std::vector<std::string> other_lines = split(other, '\n');
   const std::vector<std::string> own_lines = split(own, '\n');
   const auto [other_line, own_line] = std::ranges::mismatch(other_lines, own_lines);
-  return fmt::format("'{}' where this has '{}'", other_line == other_lines.end() ? "" : *other_line,
-                     own_line == own_lines.end() ? "" : *own_line);
+  const auto shown = [](auto line, auto end) { return line == end || line->empty() ? "nothing" : "'" + *line + "'"; };
+  return fmt::format("{} where this has {}", shown(other_line, other_lines.end()), shown(own_line, own_lines.end()));
 }
 
 std::optional<std::string> environment_variable(const char* name) {

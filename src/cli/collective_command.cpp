@@ -23,14 +23,17 @@ constexpr std::array fixed_flags{
     FixedFlag{"agg_iters", 'm', "1", "To take the launches out of the time, use -G."},
 };
 
-std::size_t parse_cycles(std::string_view text) {
-  return static_cast<std::size_t>(parse_integer(text, 1, Suite::max_entries));
-}
+// The suite that a trace keeps lists every cycle, and must stay small enough to run again.
+constexpr int max_cycles = 1000;
+
+std::size_t parse_cycles(std::string_view text) { return static_cast<std::size_t>(parse_integer(text, 1, max_cycles)); }
 
 Suite cycles_of(const std::string& benchmark, const Arguments& arguments) {
   Suite suite = suite_from_flags(benchmark, arguments);
-  const Entry sweep = suite.entries.front();
-  suite.entries.assign(arguments.read("run_cycles", std::size_t{1}, parse_cycles), sweep);
+  if (!arguments.has("run_cycles")) return suite;
+  Entry again = suite.entries.front();
+  again.origin = arguments.spelling("run_cycles") + ": ";
+  suite.entries.resize(arguments.read("run_cycles", std::size_t{1}, parse_cycles), again);
   return suite;
 }
 

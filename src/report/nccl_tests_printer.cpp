@@ -68,8 +68,9 @@ class NcclTestsPrinter final : public Printer {
   void add_step(const Run& run, std::span<const Result> results) override {
     const Result& first = results[0];
     if (!is_collective(first.benchmark)) return;
-    const std::string title = describe(
-        first.benchmark, first.params.without({"bytes", "count", "dtype", "op", "root", "in_place", "group_index"}));
+    const std::string title =
+        describe(first.benchmark,
+                 first.params.without({"bytes", "count", "dtype", "op", "root", "in_place", "group_index", "repeat"}));
     if (title != title_) begin_table(run, first, title);
     const std::string start = row_start(first);
     const bool in_place = first.params.flag("in_place");

@@ -30,8 +30,11 @@ void require_same_job(const RankRecord& old, const RankRecord& head, const std::
   require(old.identity.node == head.identity.node && old.identity.local_rank == head.identity.local_rank,
           "its ranks spread over the nodes in another way");
   require(old.identity.device == head.identity.device, "another kind of device, " + old.identity.device);
-  require(is_same_suite(old.suite, head.suite),
-          "another suite, with " + first_difference(without_tuning(old.suite), without_tuning(head.suite)));
+  const std::string before = without_tuning(old.suite);
+  const std::string now = without_tuning(head.suite);
+  require(is_same_suite(old.suite, head.suite), before.starts_with(now) || now.starts_with(before)
+                                                    ? "another number of suite entries, or of cycles (-N)"
+                                                    : "another suite, with " + first_difference(before, now));
 }
 
 std::string nccl_settings(const Fields& environment) {

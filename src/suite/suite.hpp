@@ -21,8 +21,6 @@ struct Entry {
 };
 
 struct Suite {
-  static constexpr std::size_t max_entries = 10'000;
-
   std::string name;
   std::vector<Entry> entries;
   bool check = false;  ///< Whether the run ends with what "podbench check" would say.

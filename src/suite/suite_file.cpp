@@ -18,6 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t max_entries = 10'000;
+
 void add_setting(const YamlNode& member, const Family& family, Layer layer, Settings& settings) {
   const Option* option = find_option(family.options, member.key());
   if (option == nullptr) member.fail_unknown_key(keys_of(family.options));
@@ -49,9 +51,7 @@ void add_entries(const YamlNode& item, Suite& suite) {
   const YamlNode* naming = item.find("benchmark");
   if (naming == nullptr) item.fail("the entry does not say what to run. Add a line such as 'benchmark: all_reduce'.");
   for (const std::string& name : naming->texts()) {
-    if (suite.entries.size() == Suite::max_entries) {
-      item.fail(fmt::format("a suite may have {} entries.", Suite::max_entries));
-    }
+    if (suite.entries.size() == max_entries) item.fail(fmt::format("a suite may have {} entries.", max_entries));
     suite.entries.push_back(make_entry(name, *naming, members));
   }
 }

@@ -60,9 +60,21 @@ def test_cycles_repeat_the_whole_sweep(podbench):
     points = [(result["params"].get("repeat"), result["params"]["bytes"]) for result in run["results"]]
     assert points == [(cycle, size) for cycle in (None, 2, 3) for size in (8, 16)]
     assert podbench.report("r").run["results"] == run["results"]
-    for cycles in (0, 10_001, "x"):
+    table = podbench("report", "r", "--format", "nccl-tests").out
+    assert (table.count("Avg bus bandwidth"), table.count(" float ")) == (1, 6)
+    (podbench.folder / "r.log").write_text(table)
+    back = podbench("import", "r.log", "--out", "back", "--format", "json").run
+    assert [result["metrics"]["cycles"] for result in back["results"]] == [3, 3]
+    for cycles in (2, 4):
+        assert "cycles (-N)" in podbench.host(*sweep, "-N", cycles, "--out", "r", "--resume", status=2).err
+    for cycles in (0, 1001, "x"):
         (message,) = podbench.host(*sweep, "--run_cycles", cycles, status=2).messages
-        assert "--run_cycles" in message and "10000" in message
+        assert "--run_cycles" in message and "1000" in message
+    assert "-N: the run would have more" in podbench.host(*sweep[:2], "-b", "1M", "-e", "60M", "-N", 1000, status=2).err
+
+
+def test_a_mistyped_name_of_nccl_tests_is_guessed(podbench):
+    assert "Did you mean 'float'?" in podbench.host(*SWEEP, "-d", "flaot", status=2).err
 
 
 def test_one_job_gives_the_curve_of_each_size(podbench):
