@@ -10,6 +10,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -24,18 +25,22 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--podbench", type=Path, default=Path(__file__).resolve().parents[1] / "build" / "podbench")
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--share-gpu", action="store_true", help="put all ranks on the first GPU")
+    parser.add_argument("--pin", action="store_true", help="keep each rank on one CPU, the same for both tools")
     parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--sweep", default="-b 8 -e 1G -f 2", help="flags for both tools (default: %(default)s)")
     return parser.parse_args()
 
 
-def launch(ranks: list[list[str]]) -> str:
+def launch(ranks: list[list[str]], pin: bool) -> str:
     """Runs one command for each rank, and gives their output."""
     command = ["mpirun", "--oversubscribe", "--bind-to", "none", "--mca", "plm_rsh_agent", "false"]
     if os.geteuid() == 0:
         command.append("--allow-run-as-root")
-    for rank in ranks:
-        command += ["-n", "1", *rank, ":"]
+    cpus = sorted(os.sched_getaffinity(0))
+    for index, rank in enumerate(ranks):
+        # The first and the last CPUs tend to serve interrupts.
+        pinning = ["taskset", "-c", str(cpus[(len(cpus) // 2 + index) % len(cpus)])] if pin else []
+        command += ["-n", "1", *pinning, *rank, ":"]
     outcome = subprocess.run(command[:-1], stdout=subprocess.PIPE, text=True, check=False)
     if outcome.returncode != 0:
         raise SystemExit(f"{outcome.stdout}\n{' '.join(ranks[0])} exited with {outcome.returncode}")
@@ -46,9 +51,11 @@ def time_podbench(options: argparse.Namespace) -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         command = [str(options.podbench.resolve()), "collective", "all_reduce", *options.sweep.split()]
         command += ["--in-place", "false", "--backend", "cuda", "--format", "json", "--out", folder]
+        if options.pin:
+            command.append("--no-bind")
         if options.share_gpu:
             command = ["env", "CUDA_VISIBLE_DEVICES=0", *command, "--share-gpu"]
-        (run,) = json.loads(launch([command] * options.ranks))["runs"]
+        (run,) = json.loads(launch([command] * options.ranks, options.pin))["runs"]
     return [(it["params"]["bytes"], it["metrics"]["time_us"]) for it in run["results"]]
 
 
@@ -58,7 +65,8 @@ def time_nccl_tests(options: argparse.Namespace) -> Rows:
         settings = sharing if options.share_gpu else []
         return ["env", *settings, str(options.all_reduce_perf.resolve()), *options.sweep.split()]
 
-    rows = [line.split() for line in launch([command(rank) for rank in range(options.ranks)]).splitlines()]
+    output = launch([command(rank) for rank in range(options.ranks)], options.pin)
+    rows = [line.split() for line in output.splitlines()]
     return [(int(row[0]), float(row[5])) for row in rows if len(row) >= 13 and row[0].isdigit()]
 
 
@@ -79,6 +87,7 @@ def main() -> None:
     for _ in range(options.rounds):
         for tool, rounds in turns:
             rows = tool(options)
+            print(f"{tool.__name__}:", *(f"{time:.2f}" for _, time in rows), file=sys.stderr, flush=True)
             for size in dict(rows):
                 rounds[size].append([time for row_size, time in rows if row_size == size])
         turns.reverse()

@@ -9,12 +9,12 @@ from conftest import ROOT
 
 
 def stand_in(path, answers):
-    """A program that gives the next answer at each start, and notes its name and arguments in the file "starts"."""
+    """A program that gives the next answer at each start, and notes its name, CPUs and arguments in "starts"."""
     path.write_text(f"""#!{sys.executable}
-import pathlib, sys
+import os, pathlib, sys
 starts = pathlib.Path({str(path.with_name("starts"))!r})
 with starts.open("a") as file:
-    print({path.name!r}, *sys.argv[1:], file=file)
+    print({path.name!r}, ",".join(map(str, os.sched_getaffinity(0))), *sys.argv[1:], file=file)
 print({answers!r}[sum(line.split()[0] == {path.name!r} for line in starts.open()) - 1])
 """)
     path.chmod(0o755)
@@ -42,9 +42,13 @@ def test_every_cycle_counts_beside_nccl_tests(tmp_path):
     row = "8 2 float sum -1 {} 0 0 0 0.1 0 0 0"
     theirs = ["\n".join(["# size count", *map(row.format, times)]) for times in ((10, 10, 1), (10, 10, 70))]
     podbench, peer = stand_in(tmp_path / "ours", ours), stand_in(tmp_path / "theirs", theirs)
-    table = table_of("compare_nccl_tests.py", peer, "--podbench", podbench, "--rounds", "2", "--sweep", "-e 8 -N 3")
+    table = table_of(
+        "compare_nccl_tests.py", peer, "--podbench", podbench, "--pin", "--rounds=2", "--sweep", "-e 8 -N 3"
+    )
     assert table == [["8", "6.50", "33.3%", "10.00", "0.0%", "0.650"]]
     assert [words[0] for words in starts_in(tmp_path)] == ["ours", "theirs", "theirs", "ours"]
+    (cpus,) = {words[1] for words in starts_in(tmp_path)}
+    assert cpus.isdigit() and "--no-bind" in starts_in(tmp_path)[0]
     assert all("-e 8 -N 3" in " ".join(words) for words in starts_in(tmp_path))
 
 
