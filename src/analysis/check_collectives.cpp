@@ -16,8 +16,6 @@ namespace {
 using Grade = DeviceVerdict::Grade;
 
 constexpr std::size_t fewest_peer_groups = 3;
-// Below this, times are mostly latency, and scatter too widely to hold against another group's or run's.
-constexpr std::int64_t least_bytes = 16 * mebibyte;
 
 void take_median_of_cycles(MeasuredSweep& sweep) {
   std::map<std::int64_t, std::vector<double>> by_size;
@@ -65,20 +63,15 @@ class Peaks {
     double own = NAN;
     std::vector<double> others;
     for (const auto& other : found->second) {
-      double peak = NAN;
-      for (auto it = other.lower_bound(least_bytes); it != other.end(); ++it) {
-        const auto same = sweep.busbw.find(it->first);
-        if (same == sweep.busbw.end()) continue;
-        own = std::fmax(own, same->second);
-        peak = std::fmax(peak, it->second);
-      }
-      if (peak > 0) others.push_back(peak);
+      const SharedPeaks peaks = shared_peaks(sweep.busbw, other);
+      own = std::fmax(own, peaks.own);
+      if (peaks.other > 0) others.push_back(peaks.other);
     }
     return {own, others.empty() ? NAN : median(others)};
   }
 
  private:
-  std::map<std::string, std::vector<std::map<std::int64_t, double>>> sizes_;
+  std::map<std::string, std::vector<BusbwBySize>> sizes_;
 };
 
 std::optional<Finding> weigh(const Run& run, const MeasuredSweep& sweep, std::pair<double, double> peaks,

@@ -190,6 +190,15 @@ class Votes {
 
 }  // namespace
 
+SharedPeaks shared_peaks(const BusbwBySize& own, const BusbwBySize& other) {
+  SharedPeaks peaks;
+  for (auto it = own.lower_bound(large_bytes); it != own.end(); ++it) {
+    const auto same = other.find(it->first);
+    if (same != other.end()) peaks = {std::fmax(peaks.own, it->second), std::fmax(peaks.other, same->second)};
+  }
+  return peaks;
+}
+
 double MeasuredSweep::peak() const {
   return std::ranges::max_element(busbw, {}, [](const auto& it) { return it.second; })->second;
 }
@@ -273,20 +282,17 @@ std::optional<Finding> test_for_dips(const Run& run, const MeasuredSweep& sweep)
 
 std::optional<Finding> test_for_slow_cycles(const Run& run, const MeasuredSweep& sweep) {
   if (!times_links(run) || sweep.params.integer("ranks") < 2) return std::nullopt;
-  std::map<std::int64_t, double> best;
+  BusbwBySize best;
   for (const auto& [cycle, sizes] : sweep.cycles) {
     for (const auto& [bytes, busbw] : sizes) best[bytes] = std::max(best[bytes], busbw);
   }
   std::vector<std::string> slow;
-  std::pair<double, double> worst{1, 1};
+  SharedPeaks worst{1, 1};
   for (const auto& [cycle, sizes] : sweep.cycles) {
-    // A cycle that was cut short is held only against the sizes that it reached.
-    std::pair<double, double> peaks{0, 0};
-    for (auto it = sizes.lower_bound(large_bytes); it != sizes.end(); ++it)
-      peaks = {std::max(peaks.first, it->second), std::max(peaks.second, best[it->first])};
-    if (peaks.first >= slow_cycle_share * peaks.second) continue;
+    const SharedPeaks peaks = shared_peaks(sizes, best);
+    if (!(peaks.own < slow_cycle_share * peaks.other)) continue;
     slow.push_back(std::to_string(cycle));
-    if (peaks.first / peaks.second < worst.first / worst.second) worst = peaks;
+    if (peaks.own / peaks.other < worst.own / worst.other) worst = peaks;
   }
   if (slow.empty()) return std::nullopt;
   return Finding{Severity::warn,
@@ -294,8 +300,8 @@ std::optional<Finding> test_for_slow_cycles(const Run& run, const MeasuredSweep&
                  {},
                  fmt::format("{} is slow in {} of {} cycles ({}), with a peak as low as {} GB/s busbw where the best "
                              "has {}. Look for other traffic, heat or a link that flaps.",
-                             sweep.name(), slow.size(), sweep.cycles.size(), join_some(slow, 4), rate_text(worst.first),
-                             rate_text(worst.second))};
+                             sweep.name(), slow.size(), sweep.cycles.size(), join_some(slow, 4), rate_text(worst.own),
+                             rate_text(worst.other))};
 }
 
 std::optional<Finding> test_for_stragglers(const Run& run, const MeasuredSweep& sweep) {

@@ -2,6 +2,7 @@
 
 // The tests of one group's sweep of one collective.
 
+#include <cmath>
 #include <map>
 #include <optional>
 #include <vector>
@@ -10,13 +11,24 @@
 
 namespace podbench {
 
+using BusbwBySize = std::map<std::int64_t, double>;
+
+struct SharedPeaks {
+  double own = NAN;
+  double other = NAN;
+};
+
+/// Each curve's peak over the large sizes that both have. Below those, times are mostly latency, and scatter too widely
+/// to hold against another's.
+SharedPeaks shared_peaks(const BusbwBySize& own, const BusbwBySize& other);
+
 struct MeasuredSweep {
   std::string benchmark;
   Fields params;  ///< Without the size and the placement.
   std::vector<const Result*> results;
   /// Busbw by cycle, from 1, and by size: the better of the placements, since a hiccup seldom hits both.
-  std::map<std::int64_t, std::map<std::int64_t, double>> cycles;
-  std::map<std::int64_t, double> busbw;  ///< By size: the median of the cycles.
+  std::map<std::int64_t, BusbwBySize> cycles;
+  BusbwBySize busbw;  ///< By size: the median of the cycles.
 
   [[nodiscard]] double peak() const;
   [[nodiscard]] std::int64_t largest_bytes() const { return busbw.rbegin()->first; }
