@@ -6,7 +6,6 @@
 #include <chrono>
 #include <cmath>
 #include <csignal>
-#include <future>
 
 #include "runtime/cluster/launcher_guard.hpp"
 #include "runtime/cluster/network_state.hpp"
@@ -68,9 +67,8 @@ Sentinel::Sentinel(Watchdog& watchdog, const Launch& launch, Store store)
       rank_(launch.rank),
       is_under_srun_(!launch.node_list.empty()),
       store_(std::move(store)),
-      sheet_(launch),
+      sheet_(launch, time_to_answer_s),
       links_at_start_(working_links()),
-      started_s_(monotonic_seconds()),
       switchboard_(
           launch.rank, launch.tasks && launch.tasks == launch.local_tasks,
           {[this] { return answer(); }, [this](const Ruling& ruling, Line line) { obey(ruling, std::move(line)); }}) {
@@ -87,7 +85,7 @@ Sentinel::~Sentinel() {
   if (!closing_) stop_for_good();
   wake_sleeper();
   thread_.join();
-  if (signed_in_) sheet_.withdraw();
+  sheet_.withdraw();
 }
 
 void Sentinel::connect(const Team& world) {
@@ -113,6 +111,7 @@ void Sentinel::connect(const Team& world) {
 }
 
 void Sentinel::learn(const Placement& placement) {
+  sheet_.withdraw();
   const std::lock_guard lock(mutex_);
   for (Contact& contact : contacts_) contact.suspect = placement.at(contact.rank).suspect();
 }
@@ -141,9 +140,11 @@ void Sentinel::watch() {
     const double before = monotonic_seconds();
     sleep_unless_woken(alarm_ == Alarm::none || called_s_ > alarm_s_ ? tick_s : 0.01);
     if (closing_) return;
-    // The job was suspended, as by Ctrl-Z or gang scheduling.
-    if (const double lost_s = monotonic_seconds() - before - tick_s; lost_s > tick_s) {
-      watchdog_.forgive(lost_s);
+    const double slept_s = monotonic_seconds() - before;
+    const bool was_suspended = slept_s > 2 * tick_s;  // As by Ctrl-Z or gang scheduling.
+    watched_s_ += was_suspended ? tick_s : slept_s;
+    if (was_suspended) {
+      watchdog_.forgive(slept_s - tick_s);
       stood_still_s_ = monotonic_seconds();
     }
     try {
@@ -168,10 +169,8 @@ void Sentinel::look() {
     return obey(alone(Severity::warn, ending::interrupted, "stopped by " + signal_name(stop_signal()) + ".", 0),
                 std::nullopt);
   }
-  if (!connected_ && monotonic_seconds() - started_s_ > watchdog_.timeout_s() / 2 && !signed_in_.exchange(true)) {
-    // On a thread of its own, since a file server may be what hangs.
-    std::thread([sheet = sheet_, own = switchboard_.contact()] { sheet.sign(own); }).detach();
-  }
+  // Not by the clock: a launcher wakes a stopped rank only to kill it, and its note would stay.
+  if (!connected_ && watched_s_ > watchdog_.timeout_s() / 2) sheet_.sign(switchboard_.contact());
   beat();
   if (is_turn_to_call(alarm(pulse))) call_roll();
 }
@@ -209,7 +208,7 @@ void Sentinel::call_roll() {
   if (ending_) return;
   std::vector<Contact> contacts = contacts_;
   lock.unlock();
-  if (contacts.empty()) contacts = read_sheet();
+  if (contacts.empty()) contacts = sheet_.read(switchboard_.contact());
   RollCall call(contacts, switchboard_.contact(), time_to_answer_s);
   called_s_ = monotonic_seconds();
   const std::optional<Ruling> ruling = call.judge(watchdog_.timeout_s());
@@ -219,17 +218,6 @@ void Sentinel::call_roll() {
   lock.unlock();
   leave_after(time_to_exit_s);
   call.announce(*ruling, time_to_confirm_s);
-}
-
-std::vector<Contact> Sentinel::read_sheet() const {
-  std::packaged_task<std::vector<Contact>()> task(
-      [sheet = sheet_, own = switchboard_.contact()] { return sheet.read(own); });
-  std::future<std::vector<Contact>> contacts = task.get_future();
-  std::thread(std::move(task)).detach();
-  if (contacts.wait_for(std::chrono::duration<double>(time_to_answer_s)) == std::future_status::ready) {
-    return contacts.get();
-  }
-  throw RunError("no progress in start-up on {}, where the working folder does not answer.", host_name());
 }
 
 Answer Sentinel::answer() {
@@ -274,7 +262,9 @@ void Sentinel::wind_up(const Ruling& ruling) {
   for (const int crash : {SIGSEGV, SIGBUS, SIGABRT}) std::signal(crash, leave);
   watchdog_.abort_wards(time_to_abort_s);
   std::this_thread::sleep_for(std::chrono::milliseconds(50));  // A thread is still passing on NCCL's last log lines.
-  if (signed_in_) sheet_.withdraw();
+  // Ranks that are out of reach still need their notes, to come to an end of their own.
+  if (ruling.speaker == rank_ && !connected_ && ruling.finding.kind != ending::unreachable) sheet_.discard();
+  sheet_.withdraw();
 }
 
 /// A stopped process would otherwise outlive the job, or be killed and spoil its exit status.

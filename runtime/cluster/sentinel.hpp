@@ -28,7 +28,7 @@ class Sentinel {
 
   /// Exchanges contacts, and starts the heartbeat to the next rank. Collective.
   void connect(const Team& world);
-  /// Lets verdicts name GPUs.
+  /// Lets verdicts name GPUs. All ranks have connected by now.
   void learn(const Placement& placement);
   /// For an error that only this rank knows of. Nothing unwinds, since others may be inside a collective.
   [[noreturn]] void fail(const std::string& message);
@@ -44,7 +44,6 @@ class Sentinel {
   [[nodiscard]] bool is_turn_to_call(Alarm alarm);
   void beat();
   void call_roll();
-  [[nodiscard]] std::vector<Contact> read_sheet() const;
   [[nodiscard]] Answer answer();
   void obey(const Ruling& ruling, std::optional<Line> line);
   void wind_up(const Ruling& ruling);
@@ -56,7 +55,6 @@ class Sentinel {
   Store store_;
   SignInSheet sheet_;
   std::vector<std::string> links_at_start_;
-  double started_s_;
 
   std::mutex mutex_;
   std::vector<Contact> contacts_;  ///< Empty until connect().
@@ -65,13 +63,13 @@ class Sentinel {
 
   std::atomic<bool> connected_ = false;
   std::atomic<bool> walled_ = false;
-  std::atomic<bool> signed_in_ = false;
   std::atomic<bool> stood_down_ = false;
   std::atomic<bool> closing_ = false;
   std::once_flag wound_up_;
 
   // Of the watching thread.
   Alarm alarm_ = Alarm::none;
+  double watched_s_ = 0;  ///< Without the time that this process stood still.
   double alarm_s_ = 0;
   double called_s_ = 0;
   double beat_s_ = 0;

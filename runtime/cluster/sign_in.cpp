@@ -3,9 +3,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <map>
+#include <mutex>
+#include <thread>
 
 #include "runtime/core/error.hpp"
 #include "runtime/core/files.hpp"
@@ -45,37 +49,19 @@ std::vector<std::string> short_of_ranks(const std::map<int, Fields>& notes, cons
   return hosts;
 }
 
-}  // namespace
-
-SignInSheet::SignInSheet(Launch launch)
-    : launch_(std::move(launch)), folder_(".podbench-start-" + fingerprint(launch_.job_name)) {}
-
-std::string SignInSheet::own_path() const { return fmt::format("{}/{}", folder_, launch_.rank); }
-
-Fields SignInSheet::note_of(const Contact& own) const {
+Fields note_of(const Contact& own, const Launch& launch) {
   Fields note = own.to_fields();
-  note.set_all({{"local_tasks", launch_.local_tasks.value_or(0)},
+  note.set_all({{"local_tasks", launch.local_tasks.value_or(0)},
                 {"node_name", environment_variable("SLURMD_NODENAME").value_or(own.host)}});
   return note;
 }
 
-void SignInSheet::sign(const Contact& own) const {
-  if (mkdir(folder_.c_str(), 0700) == 0 || errno == EEXIST) std::ofstream(own_path()) << note_of(own).to_json();
-}
-
-void SignInSheet::withdraw() const {
-  std::error_code others_remain;
-  fs::remove(own_path(), others_remain);
-  fs::remove(folder_, others_remain);
-}
-
-std::vector<Contact> SignInSheet::read(const Contact& own) const {
-  std::map<int, Fields> notes = read_notes(folder_);
-  notes[own.rank] = note_of(own);
-  const std::vector<std::string> hosts = short_of_ranks(notes, launch_.node_list);
+std::vector<Contact> contacts_of(std::map<int, Fields> notes, const Contact& own, const Launch& launch) {
+  notes[own.rank] = note_of(own, launch);
+  const std::vector<std::string> hosts = short_of_ranks(notes, launch.node_list);
   std::vector<Contact> contacts;
   std::size_t absent = 0;
-  for (int rank = 0; rank < std::max(launch_.tasks.value_or(1), own.rank + 1); ++rank) {
+  for (int rank = 0; rank < std::max(launch.tasks.value_or(1), own.rank + 1); ++rank) {
     if (notes.contains(rank)) {
       contacts.push_back(Contact::from_fields(notes[rank]));
       continue;
@@ -85,6 +71,70 @@ std::vector<Contact> SignInSheet::read(const Contact& own) const {
     contacts.push_back({.rank = rank, .host = host, .suspect = host});
   }
   return contacts;
+}
+
+/// Unlike that of std::async, this future can be dropped while the work hangs.
+template <typename Work>
+auto run_aside(Work work) {
+  std::packaged_task<decltype(work())()> task(std::move(work));
+  auto outcome = task.get_future();
+  std::thread(std::move(task)).detach();
+  return outcome;
+}
+
+}  // namespace
+
+struct SignInSheet::Folder {
+  explicit Folder(Launch of) : launch(std::move(of)), path(".podbench-start-" + fingerprint(launch.job_name)) {}
+
+  [[nodiscard]] std::string own_note() const { return fmt::format("{}/{}", path, launch.rank); }
+
+  Launch launch;
+  std::string path;
+  std::mutex writing;
+  std::atomic<bool> closed = false;
+};
+
+SignInSheet::SignInSheet(const Launch& launch, double patience_s)
+    : folder_(std::make_shared<Folder>(launch)), patience_s_(patience_s) {}
+
+void SignInSheet::sign(const Contact& own) {
+  if (signed_.exchange(true)) return;
+  run_aside([folder = folder_, own] {
+    const std::lock_guard lock(folder->writing);
+    if (folder->closed || (mkdir(folder->path.c_str(), 0700) != 0 && errno != EEXIST)) return;
+    std::ofstream(folder->own_note()) << note_of(own, folder->launch).to_json();
+  });
+}
+
+void SignInSheet::withdraw() {
+  if (folder_->closed.exchange(true) || !signed_) return;
+  run_aside([folder = folder_] {
+    const std::lock_guard lock(folder->writing);
+    std::error_code others_remain;
+    fs::remove(folder->own_note(), others_remain);
+    fs::remove(folder->path, others_remain);
+  }).wait_for(std::chrono::duration<double>(patience_s_));
+}
+
+void SignInSheet::discard() {
+  folder_->closed = true;
+  run_aside([folder = folder_] {
+    const std::lock_guard lock(folder->writing);
+    std::error_code gone;
+    if (!fs::is_directory(fs::symlink_status(folder->path, gone))) return;
+    // Not remove_all(), which gives up when another rank withdraws a note under it.
+    for (const auto& note : fs::directory_iterator(folder->path, gone)) fs::remove(note, gone);
+    fs::remove(folder->path, gone);
+  }).wait_for(std::chrono::duration<double>(patience_s_));
+}
+
+std::vector<Contact> SignInSheet::read(const Contact& own) const {
+  auto notes = run_aside([folder = folder_] { return read_notes(folder->path); });
+  if (notes.wait_for(std::chrono::duration<double>(patience_s_)) != std::future_status::ready) {
+    throw RunError("no progress in start-up on {}, where the working folder does not answer.", own.host);
+  }
+  return contacts_of(notes.get(), own, folder_->launch);
 }
 
 }  // namespace podbench

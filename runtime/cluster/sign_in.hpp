@@ -1,6 +1,7 @@
 #pragma once
 
-#include <string>
+#include <atomic>
+#include <memory>
 #include <vector>
 
 #include "runtime/cluster/launch.hpp"
@@ -9,22 +10,27 @@
 namespace podbench {
 
 /// How ranks find each other when MPI does not start: each leaves its contact in a hidden folder under the working
-/// folder, which a job's nodes usually share. A start that is not slow writes nothing.
+/// folder, which a job's nodes usually share. A start that is not slow writes nothing. The file server may be what
+/// hangs, so no call waits longer than `patience_s` for it.
 class SignInSheet {
  public:
-  explicit SignInSheet(Launch launch);
+  SignInSheet(const Launch& launch, double patience_s);
 
-  void sign(const Contact& own) const;
-  void withdraw() const;
+  /// Does nothing the second time, or after withdraw() or discard().
+  void sign(const Contact& own);
+  /// Removes this rank's note, and the folder with the last one.
+  void withdraw();
+  /// Removes all notes: a rank that is frozen or dead cannot remove its own.
+  void discard();
   /// One contact for each rank. Those that have not signed get no port, and a host that is short of ranks.
   [[nodiscard]] std::vector<Contact> read(const Contact& own) const;
 
  private:
-  [[nodiscard]] Fields note_of(const Contact& own) const;
-  [[nodiscard]] std::string own_path() const;
+  struct Folder;
 
-  Launch launch_;
-  std::string folder_;
+  std::shared_ptr<Folder> folder_;  ///< Shared with threads that may never return.
+  double patience_s_;
+  std::atomic<bool> signed_ = false;
 };
 
 }  // namespace podbench

@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <limits>
 
-#include "runtime/cluster/launch.hpp"
+#include "runtime/cluster/sign_in.hpp"
 #include "runtime/core/child.hpp"
 #include "runtime/core/fields.hpp"
 #include "runtime/core/signals.hpp"
@@ -24,6 +24,7 @@ namespace {
 // Holds the path of a pipe to the supervisor, because mpirun passes no descriptors on.
 constexpr const char* channel_variable = "PODBENCH_SUPERVISOR";
 constexpr double time_to_stop_s = 12;
+constexpr double time_to_tidy_s = 2;
 
 bool send_note(const Fields& note) {
   const auto path = environment_variable(channel_variable);
@@ -58,6 +59,7 @@ class Supervisor {
     }
     while (relay(0)) continue;
     reap_orphans();
+    if (job_name_) SignInSheet({.job_name = *job_name_}, time_to_tidy_s).discard();
     if (!output_problem_.empty()) throw RunError("cannot write to standard output: {}.", output_problem_);
     if (status_) return *status_;
     if (stop_signal() != 0) throw RunError("stopped by {}.", signal_name(stop_signal()));
@@ -97,6 +99,7 @@ class Supervisor {
 
   void take_note(const Fields& note) {
     if (note.has("pid")) ranks_.push_back(narrow<int>(note.integer("pid")));
+    if (note.has("job")) job_name_ = note.text("job");
     if (!note.has("status")) return;
     status_ = std::max(status_.value_or(ExitStatus::ok), static_cast<ExitStatus>(note.integer("status")));
     if (status_ == ExitStatus::could_not_finish) set_deadline();
@@ -120,6 +123,7 @@ class Supervisor {
   Child mpirun_;
   std::string unread_;
   std::vector<int> ranks_;
+  std::optional<std::string> job_name_;
   std::size_t told_ = 0;
   std::optional<ExitStatus> status_;
   std::string output_problem_;
@@ -145,8 +149,8 @@ std::vector<std::string> restore_arguments(std::vector<std::string> arguments) {
 
 bool is_supervised() { return environment_variable(channel_variable).has_value(); }
 
-void greet_supervisor() {
-  if (send_note({{"pid", getpid()}})) prctl(PR_SET_PDEATHSIG, SIGKILL);
+void greet_supervisor(const Launch& launch) {
+  if (send_note({{"pid", getpid()}, {"job", launch.job_name}})) prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
 bool tell_supervisor(ExitStatus status) { return send_note({{"status", static_cast<int>(status)}}); }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/cluster/launch.hpp"
 #include "runtime/core/error.hpp"
 
 namespace podbench {
@@ -16,7 +17,7 @@ ExitStatus supervise_ranks(int ranks, const std::vector<std::string>& arguments)
 std::vector<std::string> restore_arguments(std::vector<std::string> arguments);
 
 /// Tells the supervisor, if there is one, where to send signals, and makes this rank die with its launcher.
-void greet_supervisor();
+void greet_supervisor(const Launch& launch);
 
 /// Tells the supervisor how the job ended, once that has been printed. False if there is none.
 bool tell_supervisor(ExitStatus status);

@@ -176,7 +176,7 @@ ExitStatus run_as_rank(const Launch& launch, const BenchmarkRequest& request, co
   Watchdog watchdog(request.timeout_s);
   RankOutputs outputs(request, launch);
   Sentinel sentinel(watchdog, launch, [&](const Ruling& ruling) { outputs.close(ruling); });
-  greet_supervisor();
+  greet_supervisor(launch);
   PhaseLog phases(watchdog);
   start_hdf5();
   std::optional<MpiSession> session;

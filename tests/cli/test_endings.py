@@ -61,6 +61,27 @@ def test_a_rank_that_stops_before_mpi_starts_is_named(podbench):
     assert podbench.host(*SWEEP, "--resume").run["status"] == "complete"
 
 
+@pytest.mark.parametrize("fault", ["stop_init:1", "slow_init:1,stop_init:1", "hang_init:1"])
+def test_a_start_that_hangs_under_a_launcher_leaves_only_the_run(podbench, fault):
+    outcome = podbench.host(*SWEEP, "--timeout", 2, launcher=podbench.mpirun(3), status=3, **podbench.fault(fault))
+    assert "mpi_init" in outcome.finding("hang")["message"]
+    podbench.wait_until(lambda: not podbench.processes(), 10)
+    assert os.listdir(podbench.folder) == ["r"]
+
+
+def test_a_rank_that_dies_in_a_slow_start_leaves_no_note(podbench):
+    podbench.host(*SWEEP, "--timeout", 2, status=3, **podbench.fault("slow_init:0,die_init:0"))
+    assert list(podbench.folder.glob(".*")) == []
+
+
+def test_the_notes_of_a_slow_start_go_when_it_is_over(podbench):
+    process = podbench.start(*SWEEP, *JSON, "--timeout", 12, **podbench.fault("slow_init:1,gate:1"))
+    podbench.reach_gate()
+    hidden = list(podbench.folder.glob(".*"))
+    podbench.open_gate()
+    assert (podbench.finish(process, 0).run["status"], hidden) == ("complete", [])
+
+
 @pytest.mark.parametrize(("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)])
 def test_a_signal_ends_the_run_as_partial(podbench, number, send):
     process = podbench.start(*SWEEP, *JSON, **podbench.fault("gate:1"))

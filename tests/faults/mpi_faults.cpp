@@ -1,4 +1,5 @@
-// Preloaded into podbench to spoil its all-reduces of floats, through MPI's profiling interface. FAULT is KIND:RANK.
+// Preloaded into podbench to spoil its all-reduces of floats, through MPI's profiling interface.
+// FAULT is KIND:RANK, or several with commas between them.
 //
 //   flip                     changes one bit of element 5
 //   negate, nan              changes the sign of element 5, makes it a NaN
@@ -6,11 +7,14 @@
 //   gate                     at 64 elements: makes the file "reached", and waits for the file "open"
 //   garble, hang_pair        in a sendrecv: changes one bit; sleeps, if it is of 64 elements or more
 //   late, slow               leaves each barrier 0.1 s late; takes 0.1 s longer to end each all-reduce
-//   hang_init, stop_init     before MPI starts
+//   slow_init                waits before MPI starts, until the rank has signed in
+//   hang_init, stop_init,
+//   die_init                 before MPI starts, and after slow_init
 //   late_hdf5                aborts if HDF5 has not started before MPI
 //   hang_nccl                sleeps instead of entering an NCCL all-reduce of 64 elements or more
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <mpi.h>
 #include <unistd.h>
 
@@ -25,11 +29,22 @@ namespace {
 bool is_planted(const std::string& kind) {
   const char* fault = std::getenv("FAULT");
   const char* rank = std::getenv("PMIX_RANK");
-  return fault != nullptr && rank != nullptr && fault == kind + ":" + rank;
+  if (fault == nullptr || rank == nullptr) return false;
+  return ("," + std::string(fault) + ",").find("," + kind + ":" + rank + ",") != std::string::npos;
 }
 
 void sleep_for_good() {
   while (true) pause();
+}
+
+bool has_signed_in() {
+  const char* rank = std::getenv("PMIX_RANK");
+  glob_t notes{};
+  const bool found = rank != nullptr &&
+                     glob((".podbench-start-*/" + std::string(rank)).c_str(), 0, nullptr, &notes) == 0 &&
+                     std::ifstream(notes.gl_pathv[0]).peek() == '{';
+  globfree(&notes);
+  return found;
 }
 
 void wait_at_gate() {
@@ -40,6 +55,8 @@ void wait_at_gate() {
 }  // namespace
 
 extern "C" int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
+  while (is_planted("slow_init") && !has_signed_in()) usleep(10'000);
+  if (is_planted("die_init")) raise(SIGKILL);
   if (is_planted("hang_init")) sleep_for_good();
   if (is_planted("stop_init")) raise(SIGSTOP);
   const auto* hdf5_int = static_cast<const std::int64_t*>(dlsym(RTLD_DEFAULT, "H5T_NATIVE_INT_g"));
