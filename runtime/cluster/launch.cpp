@@ -102,7 +102,7 @@ Launch detect_launch() {
                 .tasks = first_count({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}),
                 .srun_without_pmi = plain_srun && is_open_mpi,
                 .local_tasks = first_count({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}),
-                .job_name = text_of("PMIX_NAMESPACE") + " " + text_of("SLURM_JOB_ID")};
+                .job_name = text_of("PMIX_NAMESPACE") + " " + text_of("SLURM_JOB_ID") + text_of(supervisor_variable)};
   // Under mpirun, Slurm's step is that of mpirun's daemons.
   if (!launch.local_tasks && environment_variable("SLURM_GTIDS")) {
     launch.local_tasks = narrow<int>(split(text_of("SLURM_GTIDS"), ',').size());

@@ -6,6 +6,9 @@
 
 namespace podbench {
 
+/// Set in a bare start. Holds the path of a pipe to the supervisor, because mpirun passes no descriptors on.
+inline constexpr const char* supervisor_variable = "PODBENCH_SUPERVISOR";
+
 /// How this process was started, as far as its environment tells before MPI runs.
 struct Launch {
   bool is_rank = false;  ///< Started by srun or mpirun.
@@ -13,7 +16,7 @@ struct Launch {
   std::optional<int> tasks;
   bool srun_without_pmi = false;
   std::optional<int> local_tasks;  ///< On this node.
-  std::string job_name;            ///< The same on all ranks of this launch, and on no others.
+  std::string job_name;            ///< The same on all ranks. Unique, except under MPICH's mpiexec.
   std::string node_list;           ///< In Slurm's short form, if srun started the ranks.
 };
 

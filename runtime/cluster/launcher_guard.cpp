@@ -55,6 +55,8 @@ class LauncherGuard {
     }
     const std::optional<int> status = launcher_.status();
     if (!status) end_launcher();
+    // mpirun does not wait for the ranks that it kills.
+    if (status != 0) await_strays(/*kills=*/!status);
     while (relay(0)) continue;
     if (!status) throw RunError("{} still waited for a node or a rank that does not answer, and was ended.", name_);
     if (is_over_ || (*status != 0 && stop_signal() != 0)) return ExitStatus::could_not_finish;
@@ -93,19 +95,19 @@ class LauncherGuard {
       const double deadline = monotonic_seconds() + for_each_kill_s;
       while (!launcher_.status() && monotonic_seconds() < deadline) relay(10);
     }
+  }
+
+  /// Waits a little for what the launcher left, such as a dying rank, or an ssh that waits for the node.
+  void await_strays(bool kills) const {
     const double deadline = monotonic_seconds() + for_each_kill_s;
-    while (kill_strays() && monotonic_seconds() < deadline) {
+    while (monotonic_seconds() < deadline) {
+      std::set<int> strays = own_children();
+      for (const int pid : inherited_) strays.erase(pid);
+      if (strays.empty()) return;
+      if (kills) std::ranges::for_each(strays, [](int pid) { kill(pid, SIGKILL); });
       sleep_seconds(0.01);
       while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
     }
-  }
-
-  /// Kills what a killed launcher left, such as an ssh that waits for the node. Gives whether there was any.
-  [[nodiscard]] bool kill_strays() const {
-    std::set<int> strays = own_children();
-    for (const int pid : inherited_) strays.erase(pid);
-    for (const int pid : strays) kill(pid, SIGKILL);
-    return !strays.empty();
   }
 
   std::string name_;

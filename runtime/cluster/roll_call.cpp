@@ -198,6 +198,19 @@ bool RollCall::needs_witness(const Ruling& ruling) const {
   return std::ranges::any_of(answers_, [&](const Answer& it) { return std::ranges::count(suspects, it.host) == 0; });
 }
 
+std::vector<int> RollCall::frozen_or_dead() const {
+  std::set<std::string> reached;
+  for (const Answer& answer : answers_) {
+    if (answer.reply == Reply::answered || answer.reply == Reply::silent) reached.insert(answer.host);
+  }
+  std::vector<int> ranks;
+  for (const Answer& answer : answers_) {
+    const bool is_dead = answer.reply == Reply::gone && reached.contains(answer.host);
+    if (is_dead || answer.reply == Reply::silent) ranks.push_back(answer.rank);
+  }
+  return ranks;
+}
+
 void RollCall::order_probes(double limit_s) { ask_all("probe", {}, limit_s); }
 
 void RollCall::announce(const Ruling& ruling, double limit_s) {

@@ -218,6 +218,7 @@ void Sentinel::call_roll() {
   lock.unlock();
   leave_after(time_to_exit_s);
   call.announce(*ruling, time_to_confirm_s);
+  sheet_.strike(call.frozen_or_dead());
 }
 
 Answer Sentinel::answer() {
@@ -262,8 +263,6 @@ void Sentinel::wind_up(const Ruling& ruling) {
   for (const int crash : {SIGSEGV, SIGBUS, SIGABRT}) std::signal(crash, leave);
   watchdog_.abort_wards(time_to_abort_s);
   std::this_thread::sleep_for(std::chrono::milliseconds(50));  // A thread is still passing on NCCL's last log lines.
-  // Ranks that are out of reach still need their notes, to come to an end of their own.
-  if (ruling.speaker == rank_ && !connected_ && ruling.finding.kind != ending::unreachable) sheet_.discard();
   sheet_.withdraw();
 }
 

@@ -87,7 +87,7 @@ auto run_aside(Work work) {
 struct SignInSheet::Folder {
   explicit Folder(Launch of) : launch(std::move(of)), path(".podbench-start-" + fingerprint(launch.job_name)) {}
 
-  [[nodiscard]] std::string own_note() const { return fmt::format("{}/{}", path, launch.rank); }
+  [[nodiscard]] std::string note(int rank) const { return fmt::format("{}/{}", path, rank); }
 
   Launch launch;
   std::string path;
@@ -103,27 +103,28 @@ void SignInSheet::sign(const Contact& own) {
   run_aside([folder = folder_, own] {
     const std::lock_guard lock(folder->writing);
     if (folder->closed || (mkdir(folder->path.c_str(), 0700) != 0 && errno != EEXIST)) return;
-    std::ofstream(folder->own_note()) << note_of(own, folder->launch).to_json();
+    std::ofstream(folder->note(own.rank)) << note_of(own, folder->launch).to_json();
   });
 }
 
 void SignInSheet::withdraw() {
-  if (folder_->closed.exchange(true) || !signed_) return;
-  run_aside([folder = folder_] {
+  if (!folder_->closed.exchange(true)) strike({folder_->launch.rank});
+}
+
+void SignInSheet::strike(std::vector<int> ranks) const {
+  if (!signed_) return;
+  run_aside([folder = folder_, ranks = std::move(ranks)] {
     const std::lock_guard lock(folder->writing);
     std::error_code others_remain;
-    fs::remove(folder->own_note(), others_remain);
+    for (const int rank : ranks) fs::remove(folder->note(rank), others_remain);
     fs::remove(folder->path, others_remain);
   }).wait_for(std::chrono::duration<double>(patience_s_));
 }
 
-void SignInSheet::discard() {
-  folder_->closed = true;
+void SignInSheet::discard() const {
   run_aside([folder = folder_] {
-    const std::lock_guard lock(folder->writing);
     std::error_code gone;
     if (!fs::is_directory(fs::symlink_status(folder->path, gone))) return;
-    // Not remove_all(), which gives up when another rank withdraws a note under it.
     for (const auto& note : fs::directory_iterator(folder->path, gone)) fs::remove(note, gone);
     fs::remove(folder->path, gone);
   }).wait_for(std::chrono::duration<double>(patience_s_));

@@ -16,12 +16,14 @@ class SignInSheet {
  public:
   SignInSheet(const Launch& launch, double patience_s);
 
-  /// Does nothing the second time, or after withdraw() or discard().
+  /// Does nothing the second time, or after withdraw().
   void sign(const Contact& own);
   /// Removes this rank's note, and the folder with the last one.
   void withdraw();
-  /// Removes all notes: a rank that is frozen or dead cannot remove its own.
-  void discard();
+  /// Removes the notes of ranks that cannot do so themselves.
+  void strike(std::vector<int> ranks) const;
+  /// Removes all notes. For when no rank is left.
+  void discard() const;
   /// One contact for each rank. Those that have not signed get no port, and a host that is short of ranks.
   [[nodiscard]] std::vector<Contact> read(const Contact& own) const;
 

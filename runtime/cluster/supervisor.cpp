@@ -21,13 +21,13 @@
 namespace podbench {
 namespace {
 
-// Holds the path of a pipe to the supervisor, because mpirun passes no descriptors on.
-constexpr const char* channel_variable = "PODBENCH_SUPERVISOR";
 constexpr double time_to_stop_s = 12;
 constexpr double time_to_tidy_s = 2;
+// The write that fails may be the last one, and a run that is whole should not be called interrupted.
+constexpr double after_failed_write_s = 2;
 
 bool send_note(const Fields& note) {
-  const auto path = environment_variable(channel_variable);
+  const auto path = environment_variable(supervisor_variable);
   if (!path) return false;
   const Descriptor channel(open(path->c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
   const std::string line = note.to_json() + "\n";
@@ -53,7 +53,7 @@ class Supervisor {
   ExitStatus run() {
     while (!mpirun_.status()) {
       relay(20);
-      const int signal = output_problem_.empty() ? stop_signal() : SIGTERM;
+      const int signal = monotonic_seconds() > give_up_s_ ? SIGTERM : stop_signal();
       if (signal != 0) stop_ranks(signal);
       if (monotonic_seconds() > deadline_s_) mpirun_.signal(SIGKILL);
     }
@@ -73,7 +73,7 @@ class Supervisor {
  private:
   void prepare_mpirun() const {
     dup2(results_.write_end.get(), STDOUT_FILENO);
-    setenv(channel_variable, fmt::format("/proc/{}/fd/{}", getppid(), notes_.write_end.get()).c_str(), 1);
+    setenv(supervisor_variable, fmt::format("/proc/{}/fd/{}", getppid(), notes_.write_end.get()).c_str(), 1);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     // Ctrl-C reaches the whole process group, and mpirun would kill the ranks before they have had their say.
     block_signals({SIGINT, SIGTERM, SIGHUP});
@@ -88,6 +88,7 @@ class Supervisor {
     const bool wanted = output_problem_.empty();
     if (wanted && (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)) {
       output_problem_ = last_system_error();
+      give_up_s_ = monotonic_seconds() + after_failed_write_s;
     }
     read_some(notes_.read_end, unread_);
     for (std::size_t end = unread_.find('\n'); end != std::string::npos; end = unread_.find('\n')) {
@@ -127,6 +128,7 @@ class Supervisor {
   std::size_t told_ = 0;
   std::optional<ExitStatus> status_;
   std::string output_problem_;
+  double give_up_s_ = std::numeric_limits<double>::infinity();
   double deadline_s_ = std::numeric_limits<double>::infinity();
 };
 
@@ -147,7 +149,7 @@ std::vector<std::string> restore_arguments(std::vector<std::string> arguments) {
   return arguments;
 }
 
-bool is_supervised() { return environment_variable(channel_variable).has_value(); }
+bool is_supervised() { return environment_variable(supervisor_variable).has_value(); }
 
 void greet_supervisor(const Launch& launch) {
   if (send_note({{"pid", getpid()}, {"job", launch.job_name}})) prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -1,8 +1,10 @@
 """Jobs on one machine that are cut short, and resumed."""
 
+import contextlib
 import fcntl
 import json
 import os
+import pathlib
 import shutil
 import signal
 import time
@@ -69,6 +71,26 @@ def test_a_start_that_hangs_under_a_launcher_leaves_only_the_run(podbench, fault
     assert os.listdir(podbench.folder) == ["r"]
 
 
+def test_time_that_a_rank_stood_still_does_not_make_its_start_slow(podbench):
+    def stopped():
+        for pid in podbench.processes_by_pid():
+            with contextlib.suppress(OSError):
+                if "(stopped)" in pathlib.Path(f"/proc/{pid}/status").read_text():
+                    return pid
+        return None
+
+    process = podbench.start(*SWEEP, *JSON, "--ranks", 1, "--timeout", 8, **podbench.fault("stop_init:0,hang_init:0"))
+    rank = podbench.wait_until(stopped)
+    time.sleep(4.5)
+    woken = time.monotonic()
+    os.kill(rank, signal.SIGCONT)
+    podbench.wait_until(lambda: list(podbench.folder.glob(".*")))
+    waited = time.monotonic() - woken
+    process.terminate()
+    podbench.finish(process, 3)
+    assert waited > 1
+
+
 def test_a_rank_that_dies_in_a_slow_start_leaves_no_note(podbench):
     podbench.host(*SWEEP, "--timeout", 2, status=3, **podbench.fault("slow_init:0,die_init:0"))
     assert list(podbench.folder.glob(".*")) == []
@@ -106,7 +128,7 @@ def test_no_rank_outlives_a_killed_supervisor(podbench):
 
 def test_output_that_cannot_be_written_exits_3(podbench):
     with open("/dev/full", "w") as full:
-        outcome = podbench.finish(podbench.start(*SWEEP, *JSON, stdout=full), 3)
+        outcome = podbench.finish(podbench.start(*SWEEP, *JSON, stdout=full, **podbench.fault("slow_end:0")), 3)
     assert outcome.messages == ["podbench: cannot write to standard output: No space left on device."]
     assert podbench.report("r").run["status"] == "complete"
     reader, writer = os.pipe()
@@ -198,6 +220,11 @@ def test_traces_are_not_locked_even_where_the_site_asks_for_it(podbench):
 def test_launch_passes_on_output_and_gives_a_status_of_podbench(podbench, theirs, ours):
     outcome = podbench("launch", "sh", "-c", f'echo "$0"; echo err >&2; exit {theirs}', "--help", status=ours)
     assert (outcome.out, outcome.err) == ("--help\n", "err\n")
+
+
+def test_launch_waits_for_ranks_that_outlast_a_failed_launcher(podbench):
+    podbench("launch", "sh", "-c", "sleep 0.3 >/dev/null 2>&1 & exit 137", status=3)
+    assert podbench.processes() == []
 
 
 def test_launch_spares_a_child_that_it_inherited(podbench):

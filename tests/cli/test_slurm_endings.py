@@ -59,6 +59,13 @@ def test_a_rank_that_is_killed_or_stopped_is_named(podbench, cluster, tasks, fau
         assert_resumes(podbench, launcher=srun(cluster, tasks=tasks))
 
 
+def test_a_rank_that_dies_in_a_slow_start_is_named_and_leaves_no_note(podbench, cluster):
+    launcher = srun(cluster, guard=(podbench.program, "launch"))
+    outcome = podbench(*FLAGS, launcher=launcher, status=3, **podbench.fault("slow_init:3,die_init:3"))
+    assert "rank 3 on node2 died" in outcome.finding("lost_rank")["message"]
+    assert list(podbench.folder.glob(".podbench*")) == []
+
+
 @pytest.mark.parametrize(("how", "what"), [("srun", ()), ("srun", ("mpi",)), ("mpirun", ())])
 def test_a_node_whose_link_is_cut_is_named(podbench, cluster, how, what):
     guard = () if what else (podbench.program, "launch")

@@ -8,8 +8,9 @@
 //   garble, hang_pair        in a sendrecv: changes one bit; sleeps, if it is of 64 elements or more
 //   late, slow               leaves each barrier 0.1 s late; takes 0.1 s longer to end each all-reduce
 //   slow_init                waits before MPI starts, until the rank has signed in
-//   hang_init, stop_init,
-//   die_init                 before MPI starts, and after slow_init
+//   die_init, stop_init,
+//   hang_init                before MPI starts, in this order and after slow_init
+//   slow_end                 takes 0.2 s longer over each all-reduce once r/report.html is there
 //   late_hdf5                aborts if HDF5 has not started before MPI
 //   hang_nccl                sleeps instead of entering an NCCL all-reduce of 64 elements or more
 
@@ -57,8 +58,8 @@ void wait_at_gate() {
 extern "C" int MPI_Init_thread(int* argc, char*** argv, int required, int* provided) {
   while (is_planted("slow_init") && !has_signed_in()) usleep(10'000);
   if (is_planted("die_init")) raise(SIGKILL);
-  if (is_planted("hang_init")) sleep_for_good();
   if (is_planted("stop_init")) raise(SIGSTOP);
+  if (is_planted("hang_init")) sleep_for_good();
   const auto* hdf5_int = static_cast<const std::int64_t*>(dlsym(RTLD_DEFAULT, "H5T_NATIVE_INT_g"));
   if (is_planted("late_hdf5") && hdf5_int != nullptr && *hdf5_int < 0) std::abort();
   return PMPI_Init_thread(argc, argv, required, provided);
@@ -81,6 +82,7 @@ extern "C" int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_
   if (strikes("fail", 64)) return MPI_ERR_INTERN;
   if (strikes("gate", 64)) wait_at_gate();
   const int status = PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
+  if (is_planted("slow_end") && access("r/report.html", F_OK) == 0) usleep(200'000);
   if (strikes("slow", 64)) usleep(100'000);
   if (strikes("flip", 6)) static_cast<unsigned*>(recvbuf)[5] ^= 1U;
   if (strikes("negate", 6)) static_cast<unsigned*>(recvbuf)[5] ^= 1U << 31U;
