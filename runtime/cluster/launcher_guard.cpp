@@ -2,17 +2,14 @@
 
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <filesystem>
 #include <limits>
-#include <set>
 
 #include "runtime/core/child.hpp"
-#include "runtime/core/files.hpp"
+#include "runtime/core/orphans.hpp"
 #include "runtime/core/signals.hpp"
 #include "runtime/core/units.hpp"
 
@@ -25,18 +22,6 @@ constexpr double after_signal_s = 11;
 // Slurm signals the ranks itself, and they should name that signal.
 constexpr double before_passing_on_s = 1;
 constexpr double for_each_kill_s = 1;
-
-/// But for srun, which leaves a process that hands the step and the allocation back.
-std::set<int> own_children() {
-  std::set<int> found;
-  std::error_code absent;
-  for (const auto& process : std::filesystem::directory_iterator("/proc", absent)) {
-    const std::string status = process.path() / "status";
-    if (read_system_field(status, "PPid") == std::to_string(getpid()) && read_system_field(status, "Name") != "srun")
-      found.insert(std::stoi(process.path().filename()));
-  }
-  return found;
-}
 
 class LauncherGuard {
  public:
@@ -56,7 +41,7 @@ class LauncherGuard {
     const std::optional<int> status = launcher_.status();
     if (!status) end_launcher();
     // mpirun does not wait for the ranks that it kills.
-    if (status != 0) await_strays(/*kills=*/!status);
+    if (status != 0) orphans_.await(for_each_kill_s, /*kills=*/!status);
     while (relay(0)) continue;
     if (!status) throw RunError("{} still waited for a node or a rank that does not answer, and was ended.", name_);
     if (is_over_ || (*status != 0 && stop_signal() != 0)) return ExitStatus::could_not_finish;
@@ -97,21 +82,8 @@ class LauncherGuard {
     }
   }
 
-  /// Waits a little for what the launcher left, such as a dying rank, or an ssh that waits for the node.
-  void await_strays(bool kills) const {
-    const double deadline = monotonic_seconds() + for_each_kill_s;
-    while (monotonic_seconds() < deadline) {
-      std::set<int> strays = own_children();
-      for (const int pid : inherited_) strays.erase(pid);
-      if (strays.empty()) return;
-      if (kills) std::ranges::for_each(strays, [](int pid) { kill(pid, SIGKILL); });
-      sleep_seconds(0.01);
-      while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
-    }
-  }
-
   std::string name_;
-  std::set<int> inherited_ = own_children();  ///< Such as the tee of "2> >(tee log)".
+  Orphans orphans_;
   Pipe errors_;
   Child launcher_;
   std::string recent_;
@@ -125,7 +97,6 @@ class LauncherGuard {
 
 ExitStatus guard_launcher(const std::vector<std::string>& command) {
   catch_stop_signals();
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
   return LauncherGuard(command).run();
 }
 

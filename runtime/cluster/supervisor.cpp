@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <csignal>
@@ -14,6 +13,7 @@
 #include "runtime/cluster/sign_in.hpp"
 #include "runtime/core/child.hpp"
 #include "runtime/core/fields.hpp"
+#include "runtime/core/orphans.hpp"
 #include "runtime/core/signals.hpp"
 #include "runtime/core/text.hpp"
 #include "runtime/core/units.hpp"
@@ -22,6 +22,7 @@ namespace podbench {
 namespace {
 
 constexpr double time_to_stop_s = 12;
+constexpr double time_to_die_s = 3;  // For ranks, which die with mpirun.
 constexpr double time_to_tidy_s = 2;
 // The write that fails may be the last one, and a run that is whole should not be called interrupted.
 constexpr double after_failed_write_s = 2;
@@ -58,7 +59,7 @@ class Supervisor {
       if (monotonic_seconds() > deadline_s_) mpirun_.signal(SIGKILL);
     }
     while (relay(0)) continue;
-    reap_orphans();
+    orphans_.await(time_to_die_s, /*kills=*/false);
     if (job_name_) SignInSheet({.job_name = *job_name_}, time_to_tidy_s).discard();
     if (!output_problem_.empty()) throw RunError("cannot write to standard output: {}.", output_problem_);
     if (status_) return *status_;
@@ -113,12 +114,7 @@ class Supervisor {
     for (; told_ < ranks_.size() && !status_; ++told_) kill(ranks_[told_], signal);
   }
 
-  /// Ranks die with mpirun, and are then this process's to wait for.
-  static void reap_orphans() {
-    const double deadline = monotonic_seconds() + 3;
-    while (waitpid(-1, nullptr, WNOHANG) >= 0 && monotonic_seconds() < deadline) sleep_seconds(0.001);
-  }
-
+  Orphans orphans_;
   Pipe results_;
   Pipe notes_;
   Child mpirun_;
@@ -137,7 +133,6 @@ class Supervisor {
 ExitStatus supervise_ranks(int ranks, const std::vector<std::string>& arguments) {
   if (fcntl(STDOUT_FILENO, F_GETFD) < 0) throw RunError("cannot write to standard output: it is closed.");
   catch_stop_signals();
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
   return Supervisor(ranks_command(ranks, arguments)).run();
 }
 
